@@ -197,25 +197,53 @@ static void a_class_of_copies_keeps_a_row_to_train_on(void **state) {
   minnow_data_free(data);
 }
 
-/* The first rows are copies of a few `kinds`, each of which is a twentieth of the table. */
-static void only_a_few_common_rows_are_parted(void **state) {
+/* Half of the rows are copies of a few kinds, and the rest have no copy. */
+static void common_rows_part_unless_their_class_is_oversampled(void **state) {
   (void)state;
-  enum { ROWS = 200, COPIES = 10 };
-  for (size_t kinds = 1; kinds <= 10; kinds += 9) {
+  enum { ROWS = 200, COPIED = 100 };
+  static const struct {
+    size_t kinds;
+    bool own_class, part;
+  } cases[] = {{2, true, true}, {10, true, false}, {10, false, true}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
     for (size_t row = 0; row < ROWS; row++) {
-      const size_t kind = row < kinds * COPIES ? row % kinds : row;
+      const size_t kind = row < COPIED ? row % cases[i].kinds : row;
       inputs[row][0] = random_fraction(1, kind), inputs[row][1] = random_fraction(2, kind);
-      labels[row] = row < kinds * COPIES;
+      labels[row] = cases[i].own_class ? row < COPIED : (int32_t)(kind % 2);
     }
     int sides[MOST_ROWS];
     size_t parted = 0;
     minnow_data *data = wrap(ROWS);
     assert_ok(split(data, 5, 0, sides));
-    for (size_t row = 0; row < kinds * COPIES; row++)
-      parted += sides[row] != sides[row % kinds];
-    assert_int_equal(parted > 0, kinds == 1);
+    for (size_t row = 0; row < COPIED; row++)
+      parted += sides[row] != sides[row % cases[i].kinds];
+    assert_int_equal(parted > 0, cases[i].part);
     minnow_data_free(data);
   }
+}
+
+static void new_weights_change_which_copies_part(void **state) {
+  (void)state;
+  enum { ROWS = 400, TRUTH_TABLE = 100 }; /* 25 patterns, four times each */
+  float weights[ROWS];
+  for (size_t row = 0; row < ROWS; row++) {
+    const size_t pattern = row % 25, second = pattern / 5;
+    inputs[row][0] = row < TRUTH_TABLE ? (float)(pattern % 5) : random_fraction(1, row);
+    inputs[row][1] = (float)second;
+    labels[row] = (int32_t)(pattern % 2);
+    weights[row] = row < TRUTH_TABLE;
+  }
+  minnow_data *data = wrap(ROWS);
+  for (int weighted = 0; weighted < 2; weighted++) {
+    int sides[MOST_ROWS];
+    size_t parted = 0;
+    assert_ok(minnow_data_set_row_weights(data, weighted ? weights : NULL));
+    assert_ok(split(data, 5, 0, sides));
+    for (size_t row = 0; row < TRUTH_TABLE; row++)
+      parted += sides[row] != sides[row % 25];
+    assert_int_equal(parted > 0, weighted);
+  }
+  minnow_data_free(data);
 }
 
 static void rows_of_weight_0_count_for_nothing(void **state) {
@@ -248,7 +276,8 @@ int main(void) {
       cmocka_unit_test(few_levels_make_no_truth_table_and_one_hot_columns_do),
       cmocka_unit_test(every_pattern_of_a_truth_table_is_trained_on),
       cmocka_unit_test(a_class_of_copies_keeps_a_row_to_train_on),
-      cmocka_unit_test(only_a_few_common_rows_are_parted),
+      cmocka_unit_test(common_rows_part_unless_their_class_is_oversampled),
+      cmocka_unit_test(new_weights_change_which_copies_part),
       cmocka_unit_test(rows_of_weight_0_count_for_nothing),
       cmocka_unit_test(only_earlier_rows_are_trained_on),
       cmocka_unit_test(too_few_groups_or_times_are_refused),

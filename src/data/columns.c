@@ -99,8 +99,7 @@ minnow_status minnow_data_set_column(minnow_data *data, size_t column, const cha
     data->cells[row * data->features + column] =
         moved && !isnan(cells[row]) ? moved[(size_t)cells[row]] : cells[row];
   free(moved);
-  free(data->duplicates);
-  data->duplicates = NULL;
+  mn_data_forget_duplicates(data);
   mn_field_release(status ? &field : &data->schema.inputs[column]);
   TRY(status);
   data->schema.inputs[column] = field;

@@ -176,7 +176,13 @@ static Status index_labels(int32_t *labels, size_t rows, Names *classes) {
   return status;
 }
 
+void mn_data_forget_duplicates(minnow_data *data) {
+  free(data->duplicates);
+  data->duplicates = NULL;
+}
+
 static void drop_labels_and_targets(minnow_data *data) {
+  mn_data_forget_duplicates(data);
   mn_names_release(&data->classes);
   free(data->labels);
   free(data->targets);
@@ -306,6 +312,7 @@ minnow_status minnow_data_set_row_weights(minnow_data *data, const float *weight
     for (size_t row = 0; row < data->rows; row++)
       copy[row] = ldexpf(weights[row], -ilogbf(largest));
   }
+  mn_data_forget_duplicates(data);
   free(data->weights);
   data->weights = copy;
   return MINNOW_OK;

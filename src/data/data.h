@@ -57,6 +57,8 @@ struct minnow_data {
 Status mn_data_create(size_t rows, size_t features, size_t most_features, minnow_data **data);
 /* Returns `status`. If that is a failure, it frees *data and sets it to NULL. */
 Status mn_data_or_none(Status status, minnow_data **data);
+/* Empties `duplicates`, as any change to the rows, their classes or their weights must. */
+void mn_data_forget_duplicates(minnow_data *data);
 /* Takes both over, in place of any labels or targets. */
 void mn_data_take_labels(minnow_data *data, int32_t *labels, Names classes);
 

@@ -155,6 +155,7 @@ static Status join_truths(const minnow_data *data, const minnow_data *validation
   } while (0)
 
 static void take_joined(minnow_data *data, minnow_data *joined) {
+  mn_data_forget_duplicates(data);
   data->validation_rows = joined->rows - data->rows;
   data->validation_classes = joined->classes.count - data->classes.count;
   data->pixels |= data->element != joined->element && !data->small_bytes;

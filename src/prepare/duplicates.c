@@ -12,8 +12,8 @@
 
 enum {
   COMMON_ONE_IN = 32, /* a row that is so common, */
-  COMMON_COPIES = 5,  /* and has so many copies, is a pattern, */
-  FEW_COMMON = 3,     /* if there are no more such rows than this */
+  COMMON_COPIES = 5,  /* and has so many copies, is a pattern */
+  FEW_COMMON = 3,     /* an oversampled class has more such rows */
   FEW_LEVELS = 20,    /* of a number in a table of patterns */
   /* Such a table has a distinct row for every so many combinations of its columns' values, */
   COMBINATIONS_PER_ROW = 4,
@@ -130,42 +130,69 @@ static Status is_consistent(const minnow_data *data, const Holdout *part, bool *
   return status;
 }
 
+/* Makes the rows of a weight above 0 the training rows. part->rows is for free(). */
+static Status take_weighted(const minnow_data *data, Holdout *part) {
+  *part = (Holdout){.training = data->rows};
+  return data->weights ? mn_holdout_drop_weightless(part, data->weights) : MINNOW_OK;
+}
+
 Status mn_is_truth_table(const minnow_data *data, bool *is) {
-  Holdout part = {.training = data->rows};
-  Status status = data->weights ? mn_holdout_drop_weightless(&part, data->weights) : MINNOW_OK;
+  Holdout part;
+  Status status = take_weighted(data, &part);
   if (!status && (*is = holds_patterns(data, &part, part.training)))
     status = is_consistent(data, &part, is);
   free(part.rows);
   return status;
 }
 
-/* Gives each copy of a common row a group of its own, unless those rows are many and unlike, as the
- * copies that oversample a class are. */
-static Status part_common_rows(const minnow_data *data, int32_t *groups) {
-  const size_t least = max_size(divide_up(data->rows, COMMON_ONE_IN), COMMON_COPIES);
-  uint32_t *counts, rows[COMMON_ONE_IN];
-  Holdout common = {.rows = rows};
-  TRY(ALLOCATE(counts, data->rows));
-  for (size_t row = 0; row < data->rows; row++)
-    if (++counts[groups[row]] == least)
-      rows[common.training++] = (uint32_t)row;
-  if (common.training <= FEW_COMMON || holds_patterns(data, &common, common.training))
-    for (size_t row = 0; row < data->rows; row++)
-      if (counts[groups[row]] >= least)
-        groups[row] = (int32_t)row;
-  free(counts);
+/* How many of a class's distinct rows have no copy, and how many are common. */
+typedef struct {
+  uint32_t single, common;
+} ClassRows;
+
+static size_t class_of(const minnow_data *data, size_t row) {
+  return data->labels ? (size_t)data->labels[row] : 0;
+}
+
+/* Gives each copy of a common row a group of its own, except in an oversampled class: one with many
+ * common rows and no single one, in a table whose distinct rows are mostly single. */
+static Status part_common_rows(const minnow_data *data, const Holdout *part, size_t distinct,
+                               const uint32_t *copies, int32_t *groups) {
+  const size_t least = max_size(part->training / COMMON_ONE_IN, COMMON_COPIES);
+  size_t single = 0;
+  ClassRows *classes;
+  TRY(ALLOCATE(classes, max_size(data->classes.count, 1)));
+  for (size_t row = 0; row < data->rows; row++) {
+    single += copies[row] == 1;
+    classes[class_of(data, row)].single += copies[row] == 1;
+    classes[class_of(data, row)].common += copies[row] >= least;
+  }
+  for (size_t row = 0; row < data->rows; row++) {
+    const ClassRows *own = &classes[class_of(data, row)];
+    const bool oversampled = own->common > FEW_COMMON && !own->single && 2 * single > distinct;
+    if (copies[groups[row]] >= least && !oversampled)
+      groups[row] = (int32_t)row;
+  }
+  free(classes);
   return MINNOW_OK;
 }
 
-/* Fills groups[rows] as mn_find_duplicates describes; groups[0] is -1 if no two rows must stay
- * together. */
-static Status group_duplicates(const minnow_data *data, int32_t *groups) {
-  const Holdout all = {.training = data->rows};
+/* Fills groups[rows] as mn_find_duplicates describes, for the training rows of `part`; groups[0] is
+ * -1 if no two rows must stay together. */
+static Status group_duplicates(const minnow_data *data, const Holdout *part, int32_t *groups) {
   size_t distinct = 0;
-  TRY(find_firsts(data, &all, groups, &distinct));
+  for (size_t row = 0; row < data->rows; row++)
+    groups[row] = (int32_t)row;
+  TRY(find_firsts(data, part, groups, &distinct));
   bool any = false;
-  if (distinct < data->rows && !holds_patterns(data, &all, distinct)) {
-    TRY(part_common_rows(data, groups));
+  if (distinct < part->training && !holds_patterns(data, part, distinct)) {
+    uint32_t *copies; /* [rows]: of each first row, itself included */
+    TRY(ALLOCATE(copies, data->rows));
+    for (size_t i = 0; i < part->training; i++)
+      copies[groups[training_row(part, i)]]++;
+    Status status = part_common_rows(data, part, distinct, copies, groups);
+    free(copies);
+    TRY(status);
     for (size_t row = 0; row < data->rows; row++)
       any |= (size_t)groups[row] != row;
   }
@@ -178,7 +205,11 @@ Status mn_find_duplicates(const minnow_data *data, const int32_t **groups) {
   if (!*cache) {
     int32_t *found, *none = NULL;
     TRY(ALLOCATE(found, data->rows));
-    Status status = group_duplicates(data, found);
+    Holdout part;
+    Status status = take_weighted(data, &part);
+    if (!status)
+      status = group_duplicates(data, &part, found);
+    free(part.rows);
     if (status || !atomic_compare_exchange_strong(cache, &none, found))
       free(found);
     TRY(status);

@@ -68,8 +68,10 @@ static Status check_sides(const minnow_options *options, const minnow_data *data
   if (holdout->held_out)
     return MINNOW_OK;
   if (timed || data->groups)
-    return FAIL(MINNOW_BAD_USAGE, "%s has too few different %s for --%s to %s", mn_data_name(data),
-                timed ? "times" : "groups", timed ? "time" : "group",
+    return FAIL(MINNOW_BAD_USAGE, "%s has too few different %s%s for --%s to %s",
+                mn_data_name(data), timed ? "times" : "groups",
+                rows_to_split(options, data) < data->rows ? " of a weight above 0" : "",
+                timed ? "time" : "group",
                 holdout->is_fold ? "fill that many --folds" : "hold any out");
   return mn_option_given(options, OPTION_VALIDATION)
              ? FAIL(MINNOW_BAD_USAGE,
